@@ -7,7 +7,7 @@ from oneflow import nn
 
 from converter import SourceError, UnsupportedError, convert
 from converter.frontends.oneflow import live
-from tests.oneflow_live.models import called
+from tests.oneflow_live.models import called, tagger, tagger_inputs
 from tests.oneflow_live.rows.row import Function, seeded
 from tests.support.data import normal
 from tests.support.runtime import assert_same, op_types, run
@@ -25,6 +25,24 @@ def test_any_example_size_will_do(traced):
     model = convert(called(module, normal(traced, 4)), dynamic_batch=True).model
     for x in (normal(1, 4), normal(4, 4), normal(9, 4)):
         assert_same(run(model, [x]), [module(flow.tensor(x)).numpy()])
+
+
+@pytest.mark.parametrize("traced", [1, 2, 61])
+def test_a_graph_whose_module_changed_since_its_call_is_refused(traced):
+    steps = [flow.relu]
+    graph = called(Function(lambda x: steps[0](x)), normal(traced, 4))
+    steps[0] = flow.tanh
+    assert op_types(convert(graph).model) == ["Relu"]
+    with pytest.raises(UnsupportedError, match=r"relu.*tanh|tanh.*relu"):
+        convert(graph, dynamic_batch=True)
+
+
+def test_the_example_size_leaves_no_mark_on_the_model():
+    first, *others = (
+        convert(tagger(), example_inputs=tagger_inputs(size), dynamic_batch=True).model
+        for size in (1, 2, 5)
+    )
+    assert [other.graph for other in others] == [first.graph] * 2
 
 
 def test_a_folded_batch_needs_no_shape_arithmetic():

@@ -157,15 +157,15 @@ def test_a_graph_in_training_mode():
 
 
 def test_ops_that_oneflow_fused_an_addition_into():
-    class Residual(nn.Module):
-        def forward(self, x):
-            return x @ x + x
-
-    graph, x = Inference(Residual()), normal(3, 3)
+    square = normal(3, 3)
+    weight = flow.tensor(square)
+    graph, x = Inference(Function(lambda x: x @ weight + x)), normal(2, 3)
     graph.config.allow_fuse_add_to_output(True)
     graph(flow.tensor(x))
     assert any("_add_to_output" in op.user_conf.input for op in graph._full_job_proto.net.op)
-    assert_same(run(convert(graph).model, [x]), [x @ x + x])
+    assert_same(run(convert(graph).model, [x]), [x @ square + x])
+    x = normal(7, 3)
+    assert_same(run(convert(graph, dynamic_batch=True).model, [x]), [x @ square + x])
 
 
 def test_random_ops_keep_their_distributions():

@@ -1,7 +1,7 @@
 """Establishes how a model depends on its batch size, by tracing it at several."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from converter.frontends.oneflow import state
 from converter.frontends.oneflow.arguments import Call
 from converter.frontends.oneflow.equivalence import first_difference
 from converter.frontends.oneflow.generalize import BatchError, check_same_ops, generalize
-from converter.frontends.oneflow.isolation import Child, RunError, isolated
+from converter.frontends.oneflow.isolation import Child, RunError
 from converter.frontends.oneflow.program import Blob, Program
 from converter.frontends.oneflow.tracing import Trace, record
 from converter.graph import Array
@@ -93,23 +93,28 @@ def _axes_of(blob: Blob, size: int) -> list[int | None]:
 
 
 def _establish(source: Any, call: Call, example: Trace, axes: Axes, *, labelled: bool) -> Trace:
-    """Two small batches and a large one settle the formulas and test them; others test again."""
+    """Two small batches and a large one settle the formulas and test them; others test again.
 
+    Unless `labelled`, traces borrow the example's names, or the first one's if its ops may differ.
+    """
     size = next(blob.shape[axes[blob.name]] for blob in call.inputs if blob.name in axes)
-    labelled = labelled or size == 1  # Its ops may be others, so it has no names to lend.
-
-    def tracer(batch: int, watched_size: int = 0) -> Any:
-        return partial(record, source, call.resized(axes, batch), watched_size, labelled=labelled)
-
-    def named(trace: Trace) -> Trace:
-        return trace if labelled else trace.named_like(example)
-
     given = {size: example} if size > 1 and size not in _LARGE_PRIMES else {}
     small = [batch for batch in (2, 3) if batch not in given][: 2 - len(given)]
-    traces = {}
+    traces: dict[int, Trace] = {}
+
+    def start(batch: int) -> Child[Trace]:
+        watched_size = batch if batch in _LARGE_PRIMES else 0
+        has_labels = labelled or (not given and batch == small[0])
+        resized = call.resized(axes, batch)
+        return Child(partial(record, source, resized, watched_size, labelled=has_labels))
+
+    def named(trace: Trace) -> Trace:
+        lender = next(iter((given or traces).values()), None)
+        return trace if labelled or lender is None else trace.named_like(lender)
+
     with ExitStack() as running:
-        children = {batch: running.enter_context(Child(tracer(batch))) for batch in (*small, 1)}
-        large = running.enter_context(Child(tracer(_LARGE_PRIMES[0], _LARGE_PRIMES[0])))
+        batches = [*small, _LARGE_PRIMES[0], *([1] if size != 1 else [])]
+        children = {batch: running.enter_context(start(batch)) for batch in batches}
         for batch in small:
             try:
                 traces[batch] = named(children[batch].result())
@@ -117,25 +122,29 @@ def _establish(source: Any, call: Call, example: Trace, axes: Axes, *, labelled:
                 raise BatchError(f"at batch {batch}, {error}") from error
         traces |= given  # Last, since a compiled graph knows fewer of its ops' lines.
         check_same_ops({batch: trace.program for batch, trace in traces.items()})
-        batch, trace = _large_trace(large, tracer(_LARGE_PRIMES[1], _LARGE_PRIMES[1]))
-        traces[batch] = named(trace)
+        batch, large = _large_trace(children[_LARGE_PRIMES[0]], start)
+        traces[batch] = named(large)
         general = Trace(_generalized(traces), next(iter(traces.values())).arrays)
-        _check(general, 1, children[1], trace.turning_points.get(1))
-    points = {n: where for n, where in trace.turning_points.items() if n not in (1, *traces)}
+        if not given:
+            _compare(general, size, example, large.turning_points.get(size))
+        if size != 1:
+            _check(general, 1, children[1], large.turning_points.get(1))
+    points = {n: where for n, where in large.turning_points.items() if n not in (1, *traces)}
     if len(points) > _MOST_TURNING_POINTS:
         raise BatchError(f"the code at {points[max(points)]} tests the batch size in too many ways")
     for batch, where in points.items():
-        with Child(tracer(batch)) as child:
+        with start(batch) as child:
             _check(general, batch, child, where)
     return general
 
 
-def _large_trace(largest: Child[Trace], smaller: Any) -> tuple[int, Trace]:
+def _large_trace(largest: Child[Trace], start: Callable[[int], Child[Trace]]) -> tuple[int, Trace]:
     try:
         return _LARGE_PRIMES[0], largest.result()
     except RunError as limit:
         try:
-            trace = isolated(smaller)
+            with start(_LARGE_PRIMES[1]) as smaller:
+                trace = smaller.result()
         except RunError as error:
             raise BatchError(f"at batch {_LARGE_PRIMES[1]}, {error}") from error
         warn(
@@ -169,8 +178,11 @@ def _check(general: Trace, batch: int, child: Child[Trace], test: str | None) ->
         found = child.result()
     except RunError as error:
         warn(f"OneFlow itself cannot run the model at batch {batch}: {error}")
-        return
+    else:
+        _compare(general, batch, found, test)
 
+
+def _compare(general: Trace, batch: int, found: Trace, test: str | None) -> None:
     def is_same_weight(a: str, b: str) -> bool:
         if a in general.arrays:
             return _is_same_array(general.arrays[a], found.arrays.get(b))

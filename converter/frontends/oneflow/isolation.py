@@ -33,7 +33,9 @@ class Child(Generic[T]):
 
     def __init__(self, work: Callable[[], T]) -> None:
         self._answer, self._log = TemporaryFile(), TemporaryFile()  # noqa: SIM115
-        flow._oneflow_internal.eager.Sync()  # The child does not inherit OneFlow's threads.
+        # The child lacks OneFlow's threads, so OneFlow holds up any fork until they are idle.
+        # Waiting here leaves the interpreter's lock free meanwhile.
+        flow._oneflow_internal.eager.Sync()
         self._pid = os.fork()
         if not self._pid:
             status = 1

@@ -11,6 +11,7 @@ from typing import Any
 import oneflow as flow
 from oneflow.framework import c_api_util, graph_build_util
 from oneflow.nn.graph.graph_block import GraphModule, GraphTensor
+from oneflow.nn.graph.proxy import ProxyModule
 
 from converter.errors import SourceError
 from converter.frontends.oneflow import state
@@ -83,6 +84,8 @@ def record(source: Any, call: Call, watched_size: int = 0, *, labelled: bool = T
     graph._Graph__ensure_state_tensors_contiguous()
     variables = graph._filter_states()
     graph._generate_config_proto()
+    # OneFlow's passes take a third of the time, and serve only to give a compiled graph's ops.
+    graph.config.proto.flag_name2flag_value["__is_user_function__"].at_bool = _is_rewritten(source)
     graph._create_states_builder()
     inputs = [f"_input_{n}" for n in range(len(call.inputs))]
     placeholders = [_placeholder(blob) for blob in call.inputs]
@@ -98,6 +101,14 @@ def record(source: Any, call: Call, watched_size: int = 0, *, labelled: bool = T
         job, job_id = c_api_util.GetCurrentJob(), _internal.JobBuildAndInferCtx_GetCurrentJobId()
     trace = _read(job, inputs, call, results, _claim_free_tensors(graph, job, job_id), named)
     return Trace(trace.program, trace.arrays, tests.turning_points())
+
+
+def _is_rewritten(source: Any) -> bool:
+    """Whether this is a compiled graph in which OneFlow's passes added or changed an op."""
+    if not (isinstance(source, flow.nn.Graph) and source.is_compiled):
+        return False
+    traced = {op.name: op for op in source._forward_job_proto.net.op}
+    return any(op != traced.get(op.name) for op in source._full_job_proto.net.op)
 
 
 def _placeholder(blob: Blob) -> Any:
@@ -131,7 +142,7 @@ def _copy_graph(graph: Any, scopes: Scopes | NoScopes) -> tuple[Any, Any]:
     copy.config = graph.config
     for name, module in state.top_modules(graph).items():
         setattr(copy, name, module)
-    flow.Tensor._meta_repr = lambda tensor: ""  # It is for printing, and slow.
+    ProxyModule.__call__ = ProxyModule._ProxyModule__block_forward  # The rest is for printing.
     GraphTensor.scope_context = lambda block: nullcontext()
     GraphModule.scope_context = lambda block: scopes.module(block.name_prefix + block.name)
     return copy, copy.build
