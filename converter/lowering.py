@@ -181,4 +181,14 @@ def lower(source: Graph) -> Graph:
             raise UnsupportedError(f"output '{value.name}' is a {result.kind}, not a plain tensor")
         outputs.append(result)
     lowering.graph.set_outputs(outputs, [value.name for value in source.outputs])
+    _take_over_constants(lowering.graph)
     return lowering.graph
+
+
+def _take_over_constants(g: Graph) -> None:
+    """Source nodes stop reading the weights, which the optimizer would take to be shared."""
+    nodes = set(g.walk())
+    for constant in {x for node in nodes for x in node.operands if x.is_const}:
+        for reader, position in constant.uses():
+            if reader not in nodes:
+                reader.replace_input_with(position, None)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from converter.graph import DataType, Graph, Node, Value, rule
+from converter.graph import Array, DataType, Graph, Node, Value, rule
 from converter.graph.dims import product, static
+from converter.optimizer.convolutions import batch_norm_terms
 from converter.optimizer.queries import (
     AFFINE_OPS,
     WIDE_FLOATS,
@@ -34,6 +35,24 @@ class _Dense:
         weights = transposed(g, weights, (1, 0)) if self.is_flipped else weights
         y = g.make_node("MatMul", [x, weights], name=self.name).output
         return y if bias is None else g.op.Add(y, bias)
+
+    def followed_by(
+        self, g: Graph, factor: Array | None, shift: Array | None, name: str
+    ) -> "_Dense | None":
+        """The layer that gives this one's result * factor + shift. A new bias gets `name`."""
+        weights, bias = self.weights, None if self.bias is None else self.bias.array
+        if factor is not None:
+            if not can_rescale(weights):
+                return None
+            factors = g.make_const(factor[:, None] if self.is_flipped else factor, weights.dtype)
+            weights, bias = g.op.Mul(weights, factors), None if bias is None else bias * factor
+            if not weights.is_const:
+                return None
+        if shift is not None:
+            bias = shift if bias is None else bias + shift
+        name = name if self.bias is None else self.bias.name
+        new_bias = None if bias is None else g.make_const(bias, weights.dtype, name=name)
+        return replace(self, weights=weights, bias=new_bias)
 
 
 def _dense(g: Graph, y: Value) -> _Dense | None:
@@ -92,19 +111,27 @@ def fold_into_dense(g: Graph, node: Node) -> Value | None:
     start = next((n for n in range(len(dims)) if product(dims[n:]) == width), None)
     if start is None or (numbers := step.over(start, len(dims))) is None:
         return None
-    numbers, bias = numbers.reshape(-1), None if dense.bias is None else dense.bias.array
-    if step.scales:
-        if not can_rescale(dense.weights):
-            return None
-        weights = g.op.Mul(dense.weights, numbers[:, None] if dense.is_flipped else numbers)
-        if not weights.is_const:
-            return None
-        dense, bias = replace(dense, weights=weights), None if bias is None else bias * numbers
-    else:
-        bias = numbers if bias is None else bias + numbers
-    name = (dense.bias or step.constant).name
-    y = replace(dense, bias=None if bias is None else g.make_const(bias, name=name)).build(g)
+    factor, shift = (numbers.reshape(-1), None) if step.scales else (None, numbers.reshape(-1))
+    if (folded := dense.followed_by(g, factor, shift, step.constant.name)) is None:
+        return None
+    y = folded.build(g)
     return g.op.Reshape(y, view.input(1), **view.attrs) if view else y
+
+
+@rule("BatchNormalization")
+def batch_norm_of_dense(g: Graph, node: Node) -> Value | None:
+    """Also through a reshape that makes a row of each token."""
+    x = node.input(0)
+    view = private_maker(g, x, *VIEW_OPS)
+    y = view.input(0) if view else x
+    if len(x.dims or ()) != 2 or x.dtype not in WIDE_FLOATS or (dense := _dense(g, y)) is None:
+        return None
+    if y.sizes[-1] != x.sizes[1] or not (terms := batch_norm_terms(node)):
+        return None
+    if (folded := dense.followed_by(g, *terms, node.input(2).name)) is None:
+        return None
+    y = folded.build(g)
+    return g.make_node(view.op_type, [y, *view.inputs[1:]], view.attrs).output if view else y
 
 
 @rule("Transpose")
@@ -178,5 +205,5 @@ def absorb_transposes(g: Graph, node: Node) -> Value | None:
     return None if inputs == list(node.inputs) else g.make_node("Gemm", inputs, attributes).output
 
 
-BEFORE_LAYOUT = [unflatten_dense, fold_into_dense, transpose_product]
+BEFORE_LAYOUT = [unflatten_dense, fold_into_dense, batch_norm_of_dense, transpose_product]
 RULES = [*BEFORE_LAYOUT, transpose_weights_instead, gemm, absorb_transposes]

@@ -226,3 +226,17 @@ def test_weights_past_2_gib(tmp_path):
     assert (tmp_path / "model.onnx.data").stat().st_size > 2**31
     assert_same(run(tmp_path / "model.onnx", [ids]), eager(table, ids))
     (tmp_path / "model.onnx.data").unlink()
+
+
+@pytest.mark.parametrize(
+    ("layers", "shape", "op"),
+    [
+        ((nn.Conv2d(4, 2048, 3), nn.BatchNorm2d(2048)), (2, 4, 3, 3), "Conv"),
+        ((nn.Linear(8, 9000), nn.BatchNorm1d(9000)), (2, 8), "Gemm"),
+    ],
+)
+def test_batch_norm_folds_into_weights_that_are_too_large_to_copy(layers, shape, op):
+    module, x = seeded(nn.Sequential(*layers)), normal(*shape)
+    model = convert(module, example_inputs=x).model
+    assert op_types(model) == [op]
+    assert_same(run(model, [x]), live.run(module, [x], x))

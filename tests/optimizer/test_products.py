@@ -69,6 +69,29 @@ def test_biases_and_scales_fold_through_the_split_into_heads():
     assert optimized_ops(function, X) == {"MatMul": 1, "Add": 1, "Reshape": 1}
 
 
+def batch_norm(g, x, channels):
+    terms = [normal(channels, seed=n) for n in range(3)]
+    return g.op.BatchNormalization(x, *terms, np.abs(normal(channels)) + 0.5)
+
+
+@pytest.mark.parametrize("is_dynamic", [False, True])
+def test_batch_norm_folds_into_a_dense_layer(is_dynamic):
+    def of_rows(g, x):
+        return batch_norm(g, g.op.Gemm(x, W.T, B, transB=1), 6)
+
+    def of_tokens(g, x, channels=6):
+        rows = g.op.Reshape(g.op.MatMul(x, W), [-1, channels])
+        return g.op.Reshape(batch_norm(g, rows, channels), [-1, 3, 6])
+
+    def ops(function, x):
+        return optimized_ops(function, x, shapes=dynamic(x, keep=[-1, 1]) if is_dynamic else None)
+
+    assert ops(of_rows, X[0]) == {"Gemm": 1}
+    assert ops(of_tokens, X) == {"MatMul": 1, "Add": 1}
+    assert ops(lambda g, x: of_tokens(g, x, channels=2), X)["BatchNormalization"] == 1
+    assert ops(lambda g, x: batch_norm(g, g.op.MatMul(x, W), 3), X)["BatchNormalization"] == 1
+
+
 def test_a_bias_that_varies_by_row_stays():
     def function(g, x):
         return g.op.Mul(g.op.Reshape(g.op.MatMul(x, W), [2, 6, 3]), normal(3))
