@@ -11,12 +11,10 @@ import oneflow as flow
 from converter.errors import SourceError, unknown_name
 from converter.frontends.oneflow import state
 from converter.frontends.oneflow.arguments import Call
-from converter.frontends.oneflow.equivalence import first_difference
 from converter.frontends.oneflow.generalize import BatchError, check_same_ops, generalize
 from converter.frontends.oneflow.isolation import Child, RunError
 from converter.frontends.oneflow.program import Blob, Program
-from converter.frontends.oneflow.tracing import Trace, record
-from converter.graph import Array
+from converter.frontends.oneflow.tracing import Trace, is_same_array, record
 from converter.log import warn
 
 # A trace runs no kernel, so a large batch costs nothing. The second is for models with a limit.
@@ -158,7 +156,7 @@ def _generalized(traces: Mapping[int, Trace]) -> Program:
     program = generalize({batch: trace.program for batch, trace in traces.items()})
     first, *others = traces.values()
     for name, array in first.arrays.items():
-        if not all(_is_same_array(array, other.arrays.get(name)) for other in others):
+        if not all(is_same_array(array, other.arrays.get(name)) for other in others):
             reader = next(
                 (op for op in program.ops if name in [blob for _, blob in op.inputs]), name
             )
@@ -167,10 +165,6 @@ def _generalized(traces: Mapping[int, Trace]) -> Program:
                 "between batch sizes; make it with flow.zeros, flow.full or flow.arange"
             )
     return program
-
-
-def _is_same_array(a: Array, b: Array | None) -> bool:
-    return b is not None and (a.dtype, a.shape, a.tobytes()) == (b.dtype, b.shape, b.tobytes())
 
 
 def _check(general: Trace, batch: int, child: Child[Trace], test: str | None) -> None:
@@ -183,11 +177,6 @@ def _check(general: Trace, batch: int, child: Child[Trace], test: str | None) ->
 
 
 def _compare(general: Trace, batch: int, found: Trace, test: str | None) -> None:
-    def is_same_weight(a: str, b: str) -> bool:
-        if a in general.arrays:
-            return _is_same_array(general.arrays[a], found.arrays.get(b))
-        return a == b
-
-    if difference := first_difference(general.program.at(batch), found.program, is_same_weight):
+    if difference := Trace(general.program.at(batch), general.arrays).first_difference(found):
         cause = f" (the code at {test} tests the batch size)" if test else ""
         raise BatchError(f"at batch {batch}{cause}, {difference}")

@@ -47,12 +47,11 @@ def read_job(
     """
     confs = {conf.name: conf for conf in job.net.op}
     results = {name: getattr(confs[op].output_conf, "in") for op, name in outputs.items()}
-    effects = [c.name for c in job.net.op if c.HasField("user_conf") and not c.user_conf.output]
     reader = _Reader(job, inputs, weights, {*inputs.values(), *weights.values(), *results})
-    for conf in _in_order(confs, [*map(_op_name, results.values()), *effects]):
+    for conf in needed_ops(job, [*outputs]):
         if conf.HasField("user_conf"):
             reader.add(conf, locations.get(conf.name) or _user_location(conf.loc))
-        elif conf.WhichOneof("op_type") not in ("input_conf", "variable_conf"):
+        elif conf.WhichOneof("op_type") not in ("input_conf", "output_conf", "variable_conf"):
             raise UnsupportedError(f"'{conf.name}' is a {conf.WhichOneof('op_type')} system op")
     named = {name: reader.name_of(blob, name) for name, blob in results.items()}
     given = tuple(_blob(job, f"{op}/out", name) for op, name in inputs.items())
@@ -89,14 +88,12 @@ class _Reader:
         scope = re.fullmatch(rf"(.*)-{re.escape(user.op_type_name)}-\d+", conf.name)
         prefix = f"{scope[1]}/" if scope else ""
         name = self._new_name(prefix + user.op_type_name)
-        inputs = [(slot, self.name_of(blob, name)) for slot, blob in _inputs(conf)]
+        inputs = [(slot, self.name_of(blob, name)) for slot, blob in operands(conf)]
         produced = [blob for slot in user.output_order for blob in user.output[slot].s]
         outputs = [
             _blob(self._job, blob, f"{name}:{n}" if n else name) for n, blob in enumerate(produced)
         ]
-        attributes = {
-            key: _attribute(user.attr[key]) for key in sorted(user.attr) if key not in _HOUSEKEEPING
-        }
+        attributes = attributes_of(conf)
         own = tuple(pair for pair in inputs if pair[0] != _ADDEND)
         self.ops.append(Op(name, user.op_type_name, own, tuple(outputs), attributes, location))
         if addend := dict(inputs).get(_ADDEND):
@@ -111,7 +108,10 @@ def _op_name(blob: str) -> str:
     return blob.rpartition("/")[0]
 
 
-def _inputs(conf: Any) -> list[tuple[str, str]]:
+def operands(conf: Any) -> list[tuple[str, str]]:
+    """Each a slot and a blob."""
+    if conf.HasField("output_conf"):
+        return [("in", getattr(conf.output_conf, "in"))]
     user = conf.user_conf
     slots = dict.fromkeys([*user.input_order, *sorted(user.input)])
     return [
@@ -122,10 +122,12 @@ def _inputs(conf: Any) -> list[tuple[str, str]]:
     ]
 
 
-def _in_order(confs: Mapping[str, Any], wanted: Sequence[str]) -> Iterator[Any]:
-    """Depth first from the outputs, so that the order depends on the structure alone."""
+def needed_ops(job: Any, outputs: Sequence[str]) -> Iterator[Any]:
+    """Depth first from the output ops, so that the order depends on the structure alone."""
+    confs = {conf.name: conf for conf in job.net.op}
+    effects = [c.name for c in job.net.op if c.HasField("user_conf") and not c.user_conf.output]
     seen: set[str] = set()
-    stack = [(name, False) for name in reversed(wanted)]
+    stack = [(name, False) for name in reversed([*outputs, *effects])]
     while stack:
         name, is_ready = stack.pop()
         if is_ready:
@@ -133,7 +135,7 @@ def _in_order(confs: Mapping[str, Any], wanted: Sequence[str]) -> Iterator[Any]:
         elif name not in seen:
             seen.add(name)
             stack.append((name, True))
-            stack += [(_op_name(blob), False) for _, blob in reversed(_inputs(confs[name]))]
+            stack += [(_op_name(blob), False) for _, blob in reversed(operands(confs[name]))]
 
 
 def _blob(job: Any, blob: str, name: str) -> Blob:
@@ -141,6 +143,15 @@ def _blob(job: Any, blob: str, name: str) -> Blob:
     if description.data_type not in _DTYPES:
         raise UnsupportedError(f"'{name}' has a dtype that ONNX lacks, such as a tensor buffer")
     return Blob(name, _DTYPES[description.data_type], tuple(description.shape.dim))
+
+
+def shape_of(job: Any, blob: str) -> tuple[int, ...]:
+    return tuple(job.helper.lbn2logical_blob_desc[blob].shape.dim)
+
+
+def attributes_of(conf: Any) -> dict[str, Any]:
+    held = conf.user_conf.attr
+    return {key: _attribute(held[key]) for key in sorted(held) if key not in _HOUSEKEEPING}
 
 
 def _attribute(holder: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import oneflow as flow
 
-from converter.errors import SourceError
+from converter.errors import SourceError, UnsupportedError
 from converter.frontends.oneflow import state
 from converter.frontends.oneflow.arguments import Call, example_call, leaves, map_leaves
 from converter.frontends.oneflow.batch import with_dynamic_batch
@@ -138,9 +138,24 @@ def _example(source: Any, example_inputs: Any) -> tuple[Call, Trace]:
     if not state.is_on_cpu(source):
         raise SourceError("the model must be on the CPU to be traced; call module.to('cpu') first")
     try:
-        return call, isolated(partial(record, source, call))
+        if isinstance(source, flow.nn.Graph):
+            return call, isolated(partial(record, source, call))
+        return call, _as_in_eager_mode(source, call)
     except RunError as error:
         raise SourceError(f"OneFlow cannot trace the model: {error}") from error
+
+
+def _as_in_eager_mode(module: Any, call: Call) -> Trace:
+    """Refuses a module that does more than its trace shows, which a graph cannot."""
+    first = isolated(partial(record, module, call, marked_calls=1))
+    if first.may_keep_state:
+        second = isolated(partial(record, module, call, marked_calls=2))
+        if difference := first.first_difference(second):
+            raise UnsupportedError(
+                f"the module keeps state from call to call: in the second, {difference}. "
+                "Pass the state as an input, and return the new one"
+            )
+    return first
 
 
 def _located(graph: Any, call: Call, trace: Trace) -> Trace:

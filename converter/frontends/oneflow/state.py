@@ -6,6 +6,7 @@ from typing import Any
 import oneflow as flow
 from oneflow.nn.graph.graph_block import GraphTensor
 
+from converter.frontends.oneflow.arguments import leaves
 from converter.frontends.oneflow.program import DTYPES, Blob
 from converter.graph import Array, Tensor
 
@@ -39,6 +40,11 @@ def named_tensors(source: Any) -> dict[str, Any]:
             seen.add(id(item))
             tensors.setdefault(name, item)
     return tensors
+
+
+def holds_traced_tensor(source: Any) -> bool:
+    held = (item for _, module in named_modules(source) for _, item in leaves(vars(module)))
+    return any(isinstance(item, flow.Tensor) and item.is_lazy for item in held)
 
 
 def is_on_cpu(source: Any) -> bool:

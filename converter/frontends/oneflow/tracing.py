@@ -14,8 +14,10 @@ from oneflow.nn.graph.graph_block import GraphModule, GraphTensor
 from oneflow.nn.graph.proxy import ProxyModule
 
 from converter.errors import SourceError
-from converter.frontends.oneflow import state
+from converter.frontends.oneflow import marks, state
+from converter.frontends.oneflow.aliasing import check_changes
 from converter.frontends.oneflow.arguments import Call, compiled_call, leaves, output_names
+from converter.frontends.oneflow.equivalence import first_difference
 from converter.frontends.oneflow.job import input_blobs, read_job
 from converter.frontends.oneflow.program import Blob, Program
 from converter.frontends.oneflow.scopes import NoScopes, Scopes, locations
@@ -33,6 +35,15 @@ class Trace:
     program: Program
     arrays: dict[str, Array]
     turning_points: dict[int, str] = field(default_factory=dict)  # See SizeTests.
+    may_keep_state: bool = False  # Whether a second call may go otherwise.
+
+    def first_difference(self, found: "Trace") -> str | None:
+        def is_same_weight(a: str, b: str) -> bool:
+            if a in self.arrays:
+                return is_same_array(self.arrays[a], found.arrays.get(b))
+            return a == b
+
+        return first_difference(self.program, found.program, is_same_weight)
 
     def named_like(self, other: "Trace") -> "Trace":
         """With the names and lines of the ops and arrays that have the same places in `other`."""
@@ -61,6 +72,10 @@ class Trace:
         return Trace(program, arrays, self.turning_points)
 
 
+def is_same_array(a: Array, b: Array | None) -> bool:
+    return b is not None and (a.dtype, a.shape, a.tobytes()) == (b.dtype, b.shape, b.tobytes())
+
+
 def read_compiled(graph: Any) -> tuple[Call, Trace]:
     """The arguments and the ops of a graph that has been called."""
     job = graph._full_job_proto
@@ -75,8 +90,13 @@ def read_compiled(graph: Any) -> tuple[Call, Trace]:
     return call, _read(job, inputs, call, results, free, state.named_tensors(graph))
 
 
-def record(source: Any, call: Call, watched_size: int = 0, *, labelled: bool = True) -> Trace:
-    """Traces without running any kernel. Python's tests of `watched_size` are noted."""
+def record(
+    source: Any, call: Call, watched_size: int = 0, *, labelled: bool = True, marked_calls: int = 0
+) -> Trace:
+    """Traces without running any kernel. Python's tests of `watched_size` are noted.
+
+    With `marked_calls`, it traces the last of so many calls, and checks their changes in place.
+    """
     named, tests = state.named_tensors(source), SizeTests(watched_size)
     scopes = Scopes() if labelled else NoScopes()
     graph, function = (_copy_graph if isinstance(source, flow.nn.Graph) else _wrap)(source, scopes)
@@ -90,17 +110,28 @@ def record(source: Any, call: Call, watched_size: int = 0, *, labelled: bool = T
     inputs = [f"_input_{n}" for n in range(len(call.inputs))]
     placeholders = [_placeholder(blob) for blob in call.inputs]
     with flow.no_grad(), graph_build_util.graph_build_context(graph.config.proto, graph._session):
-        lazy = call.filled(map(graph_build_util.build_graph_input_arg, inputs, placeholders))
+        tensors = list(map(graph_build_util.build_graph_input_arg, inputs, placeholders))
+        lazy = call.filled(iter(tensors))
         if watched_size:
             tests.watch()
+        if marked_calls:
+            marks.start_marking(scopes)
         with scopes.following_lines():
+            for _ in range(1, marked_calls):
+                earlier = call.filled(tensor.clone() for tensor in tensors)  # It may change them.
+                function(*earlier.args, **earlier.kwargs)
             returned = function(*lazy.args, **lazy.kwargs)
         results = _add_outputs(returned, call)
         _internal.FillVariableTensorMgr(variables, graph._state_tensor_tuple)
         _internal.CurJobBuildAndInferCtx_Complete()
         job, job_id = c_api_util.GetCurrentJob(), _internal.JobBuildAndInferCtx_GetCurrentJobId()
+    may_keep_state = False
+    if marked_calls:
+        changes_variable = check_changes(job, [*results], locations(job))
+        may_keep_state = changes_variable or state.holds_traced_tensor(source)
+        marks.strip(job)
     trace = _read(job, inputs, call, results, _claim_free_tensors(graph, job, job_id), named)
-    return Trace(trace.program, trace.arrays, tests.turning_points())
+    return Trace(trace.program, trace.arrays, tests.turning_points(), may_keep_state)
 
 
 def _is_rewritten(source: Any) -> bool:
@@ -160,6 +191,7 @@ def _wrap(module: Any, scopes: Scopes | NoScopes) -> tuple[Any, Any]:
             return plain_call(self, *args, **kwargs)
 
     flow.nn.Module.__call__ = scoped_call
+    marks.follow_eager_mode()
     module.eval()
     return flow.nn.Graph(), module
 

@@ -1,0 +1,110 @@
+"""Marks, in a trace, what eager mode knows of a tensor's memory and a trace does not.
+
+A traced change in place only points its own Python object at a new blob, and a traced copy is no op
+at all. Each mark is an identity op that is named after its kind. This patches OneFlow for good, so
+it is for a forked child only.
+"""
+
+import re
+import sys
+from collections.abc import Callable
+from types import BuiltinFunctionType
+from typing import Any
+
+import oneflow as flow
+
+from converter.frontends.oneflow.scopes import NoScopes, Scopes
+
+BEFORE, AFTER = "before", "after"  # On a tensor that a call may change.
+COPY = "copy"
+CONTIGUOUS = "contiguous"  # A copy, unless the elements lie in order already.
+
+_MARK = re.compile(r"_mark_(\w+)-identity-\d+")
+_OPERATORS = ("__iadd__", "__imul__", "__ipow__", "__isub__", "__itruediv__", "__setitem__")
+_COPIERS = {"clone": COPY, "contiguous": CONTIGUOUS, "repeat": CONTIGUOUS, "tile": CONTIGUOUS}
+_identity = flow._C.identity
+
+
+def follow_eager_mode() -> None:
+    """Respells the calls that a trace would lose or fail on."""
+
+    def copy_(target: Any, source: Any) -> Any:
+        target[...] = source if isinstance(source, flow.Tensor) else flow.tensor(source)
+        return target
+
+    flow.Tensor.detach = lambda tensor: tensor
+    flow.Tensor.data = property(lambda tensor: tensor, flow.Tensor.data.__set__)
+    flow.Tensor.copy_ = copy_
+    flow.Tensor.zero_ = lambda tensor: tensor.fill_(0)
+
+
+def start_marking(scopes: Scopes | NoScopes) -> None:
+    marker = _Marker(scopes)
+    for name in dir(flow.Tensor):
+        if _always_changes(name) or name in (*_COPIERS, "to"):
+            setattr(flow.Tensor, name, marker.around(name, getattr(flow.Tensor, name)))
+    for module in list(sys.modules.values()):  # Any of them may have imported a function by name.
+        namespace = getattr(module, "__dict__", {})
+        for name, item in list(namespace.items()):
+            is_builtin = type(item) is BuiltinFunctionType and item is not _identity
+            if is_builtin and item.__module__ == _identity.__module__:
+                namespace[name] = marker.around(item.__name__, item)
+
+
+def kind_of(conf: Any) -> str | None:
+    found = _MARK.fullmatch(conf.name)
+    return found[1] if found else None
+
+
+def strip(job: Any) -> None:
+    """Makes each op read what the marks that it reads stand for."""
+    unmarked: dict[str, str] = {}
+    for conf in job.net.op:
+        for slot in conf.user_conf.input.values():
+            slot.s[:] = [unmarked.get(blob, blob) for blob in slot.s]
+        if conf.HasField("output_conf"):
+            blob = getattr(conf.output_conf, "in")
+            setattr(conf.output_conf, "in", unmarked.get(blob, blob))
+        if kind_of(conf):
+            unmarked[conf.user_conf.output["out"].s[0]] = conf.user_conf.input["in"].s[0]
+
+
+def _always_changes(name: str) -> bool:
+    return name in _OPERATORS or (name.endswith("_") and not name.startswith("_"))
+
+
+class _Marker:
+    def __init__(self, scopes: Scopes | NoScopes) -> None:
+        self._scopes = scopes
+        self._is_inside = False
+
+    def around(self, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+        def marked(*args: Any, **kwargs: Any) -> Any:
+            if self._is_inside:
+                return function(*args, **kwargs)
+            self._is_inside = True
+            try:
+                return self._call(name, function, args, kwargs)
+            finally:
+                self._is_inside = False
+
+        return marked
+
+    def _call(self, name: str, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        first = next(iter((*args, *kwargs.values())), None)
+        if not isinstance(first, flow.Tensor):
+            return function(*args, **kwargs)
+        # `inplace` may be given by position. If this is another flag, both marks read one blob.
+        is_flagged = kwargs.get("inplace") or any(argument is True for argument in args)
+        if _always_changes(name) or is_flagged:
+            self._mark(BEFORE, first)
+            result = function(*args, **kwargs)
+            self._mark(AFTER, first)
+            return result
+        result = function(*args, **kwargs)
+        kind = COPY if name == "to" and kwargs.get("copy") else _COPIERS.get(name)
+        return self._mark(kind, result) if kind and result.is_lazy else result
+
+    def _mark(self, kind: str, tensor: Any) -> Any:
+        with self._scopes.module(f"_mark_{kind}"):
+            return _identity(tensor)

@@ -1,0 +1,132 @@
+"""A module converts to what eager mode computes, or is refused, where a trace would differ."""
+
+import random
+
+import oneflow as flow
+import pytest
+from oneflow import nn
+from oneflow.nn.functional import relu
+
+from converter import UnsupportedError, convert
+from converter.frontends.oneflow import live
+from tests.support.data import normal
+from tests.support.runtime import assert_same, run
+
+X = normal(2, 4, 6)
+
+
+class Lines(nn.Module):
+    """Runs statements on `x` and a new tensor `y`. The last is an expression to return."""
+
+    def __init__(self, text):
+        super().__init__()
+        *self.statements, self.result = text.split("; ")
+        self.register_buffer("table", flow.tensor(normal(1, 1, 6)))
+        self.kept = None
+
+    def forward(self, x):
+        names = {"flow": flow, "relu": relu, "self": self, "x": x, "y": x - 1}
+        exec(compile("\n".join(self.statements), "lines.py", "exec"), names)
+        return eval(self.result, names)
+
+
+def assert_as_in_eager_mode(text, dynamic_batch):
+    model = convert(Lines(text), example_inputs=X, dynamic_batch=dynamic_batch).model
+    x = normal(3 if dynamic_batch else 2, 4, 6, seed=1)
+    feeds = [x][: len(model.graph.input)]
+    assert_same(run(model, feeds), live.run(Lines(text), [x], X))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "y[:, :2] += 1; y[:, 0] *= y[:, -1]; y[..., 2] -= 3; y",
+        "a, b = y.chunk(2, 1); a.relu_(); b.mul_(2); a + b",
+        "a = y[:, :2]; y[:, 2:] = 0; a, y",
+        "z = relu(y, inplace=True); y + z",
+        "y.data.mul_(2); y.detach().add_(1); y",
+        "z = y.clone(); z[:, :2] += 1; y, z",
+        "z = y.to(copy=True); z[:, :2] += 1; y, z",
+        "z = y.transpose(1, 2).contiguous(); z.mul_(2); y, z",
+        "z = y.transpose(1, 2).flatten(1); z.mul_(2); y, z",
+        "v = y.flatten(1); y += 1; flow.zeros_like(v), y",
+        "z = flow.ones_like(x); z.copy_(y); y.zero_(); y, z",
+        "z = self.table.repeat(x.shape[0], 4, 1); z += x; z",
+        "z = flow.tensor([2.0]); z.mul_(3); x * z",
+        "x.mul_(2); self.kept = x + 1; self.kept",
+        "self.table += 1; y",
+        "self.table = self.table.to(x.device).type_as(x); self.table * x",
+        "self.kept = flow.arange(6) * 2.0 if self.kept is None else self.kept; self.kept + x",
+    ],
+)
+def test_changes_that_a_trace_shows(text):
+    assert_as_in_eager_mode(text, dynamic_batch=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "v = y[:, 0]; v.mul_(2); y",
+        "v = y[:, 0]; v[:, 1] = 5; y",
+        "v = y[:, :2]; v.copy_(x[:, 2:]); y",
+        "v = y.view(-1); y += 1; v",
+        "v = y[:, :3]; y[:, 2:] = 0; v * 2",
+        "v = y.flatten(1); relu(v, True); y",
+        "v = y.contiguous(); v.clamp_(0, 1); y",
+        "v = y.diagonal(0, 1, 2); v.mul_(2); y",
+        "v = y.unfold(2, 2, 2); y += 1; v",
+        "v = y.as_strided((2,), (2,)); y += 1; v",
+        "v = y[:, :1].expand(-1, 3, -1); y += 1; v",
+        "z = self.table * x; self.table[0].mul_(2); z",
+    ],
+)
+def test_a_change_through_another_view_is_refused(text):
+    with pytest.raises(UnsupportedError, match=r"change in place at lines\.py:2 reaches another"):
+        convert(Lines(text), example_inputs=X)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "self.table.add_(1); x + self.table",
+        "self.table.data.mul_(2); x + self.table",
+        "self.table = self.table + 1; x + self.table",
+        "self.kept = (x,) if self.kept is None else (self.kept[0] + x,); self.kept[0] * 2",
+    ],
+)
+def test_state_that_outlives_a_call_is_refused(text):
+    with pytest.raises(UnsupportedError, match=r"keeps state from call to call.*lines\.py:1"):
+        convert(Lines(text), example_inputs=X)
+
+
+VIEWS = [
+    "[..., 1:]", "[..., ::2]", "[:, -1:]", ".transpose(0, -1)", ".reshape(-1, 1)", "[None]",
+    ".clone()", ".contiguous()", ".detach()", ".chunk(2, -1)[0]",
+]  # fmt: skip
+CHANGES = [".mul_(2)", ".relu_()", " += 1", "[..., :1] = 7", "[..., -1:] -= 3"]
+SEEDS = 20
+
+
+def random_statements(seed):
+    """Views of views, none of them empty, between changes to any of them."""
+    choices, shapes, lines = random.Random(seed), {"y": flow.zeros(*X.shape)}, []
+    while len(lines) < 6:
+        name, view = choices.choice([*shapes]), choices.choice(VIEWS)
+        if choices.random() < 0.35:
+            lines.append(name + choices.choice(CHANGES))
+        elif shapes[name].shape[-1] > 1:
+            new = f"v{len(lines)}"
+            shapes[new] = eval(name + view, dict(shapes))
+            lines.append(f"{new} = {name}{view}")
+    return "; ".join([*lines, f"{choices.choice([*shapes])} * 2"])
+
+
+def test_random_views_and_changes_are_right_or_refused():
+    refusals = []
+    for seed in range(SEEDS):
+        try:
+            assert_as_in_eager_mode(random_statements(seed), dynamic_batch=False)
+        except UnsupportedError as error:
+            refusals.append(str(error))
+    assert all("change in place" in refusal for refusal in refusals)
+    assert 0 < len(refusals) < SEEDS
