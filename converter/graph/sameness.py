@@ -14,6 +14,7 @@ _REARRANGING = (
     "Flatten",
     "Identity",
     "Reshape",
+    "Slice",
     "Squeeze",
     "Tile",
     "Transpose",

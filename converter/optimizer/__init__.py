@@ -61,6 +61,8 @@ _CONVOLUTIONS = ["Conv", "ConvTranspose"]
 _MEANS = ["GlobalAveragePool", "ReduceMean", "ReduceSum"]
 
 _FIRST: list[list[Pass]] = [
+    # Folding would make the first step, whose state is often constant, unlike the others.
+    [Pass("unrolled", run=loops.unrolled_rnns, needs=["Gemm", "MatMul"])],
     [_CONSTANTS],
     [Pass("recurrent", run=loops.native_rnns, needs=["GRU", "Loop", "LSTM", "RNN"])],
     [Pass("scans", run=loops.scans, needs=["Loop"])],

@@ -2,5 +2,6 @@
 
 from converter.optimizer.loops.recurrence import native_rnns
 from converter.optimizer.loops.scans import scans
+from converter.optimizer.loops.unrolled import unrolled_rnns
 
-__all__ = ["native_rnns", "scans"]
+__all__ = ["native_rnns", "scans", "unrolled_rnns"]

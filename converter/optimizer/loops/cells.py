@@ -1,13 +1,12 @@
-"""Recognises the computation of an LSTM, a GRU or a simple cell in a loop's body."""
+"""Recognises the computation of an LSTM, a GRU or a simple cell in one step."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from converter.graph import Graph, Value
-from converter.graph.invariants import Invariants
 from converter.graph.sameness import filler
 from converter.optimizer.loops.activations import activation_of, plain
-from converter.optimizer.loops.linear import Linear, LinearReader
+from converter.optimizer.loops.linear import Linear, LinearReader, Unchanging
 from converter.recurrent import Cell, Gate, gru_cell, lstm_cell, simple_cell
 from converter.recurrent.cells import SIGMOID
 
@@ -44,8 +43,9 @@ def _complement(value: Value) -> Value | None:
 class CellFinder:
     """`updates` gives the new value of each carried state, before any mask."""
 
-    def __init__(self, g: Graph, invariants: Invariants, updates: Mapping[Value, Value]) -> None:
-        self._g, self._reader, self._updates = g, LinearReader(g, invariants), updates
+    def __init__(self, g: Graph, invariants: Unchanging, updates: Mapping[Value, Value]) -> None:
+        self._g, self._updates = g, updates
+        self._reader = LinearReader(g, invariants, updates)
         self._states = {new: state for state, new in updates.items()}
 
     def find(self, h: Value) -> Found | None:

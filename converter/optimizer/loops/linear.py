@@ -5,16 +5,25 @@ So a gate is found however its source fuses, splits or orders the matrix product
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from converter.graph import Graph, Node, Value
 from converter.graph import dims as d
 from converter.graph.inference import ints
-from converter.graph.invariants import Invariants
 from converter.graph.slices import slice_range
 from converter.optimizer.loops.activations import activation_of, plain
 from converter.recurrent import Activation
+
+
+class Unchanging(Protocol):
+    """The values that are the same at every step."""
+
+    def __contains__(self, value: Value) -> bool: ...
+
+    def hoist(self, value: Value) -> Value:
+        """The value, computed before the first step."""
 
 
 @dataclass(frozen=True)
@@ -34,8 +43,8 @@ class Linear:
 
 
 class LinearReader:
-    def __init__(self, g: Graph, invariants: Invariants) -> None:
-        self._g, self._invariants = g, invariants
+    def __init__(self, g: Graph, invariants: Unchanging, states: Collection[Value]) -> None:
+        self._g, self._invariants, self._states = g, invariants, states
         self._forms: dict[tuple[Value, int], Linear] = {}
 
     def read(self, value: Value, width: int) -> Linear:
@@ -106,13 +115,19 @@ class LinearReader:
             matrix = g.op.Transpose(matrix, perm=[1, 0])
         terms = [self.read(bias, width) for bias in node.operands[2:]]
         joined = plain(x).made_by("Concat")
-        widths = _widths(joined.operands) if joined else None
+        widths = _widths(joined.operands) if joined and self._holds_state(joined) else None
         if not (joined and widths and joined.attr("axis") in (1, -1)):
             return self._sum([Linear({plain(x): matrix}), *terms])
         for n, part in enumerate(joined.operands):
             rows = g.op.Slice(matrix, [sum(widths[:n])], [sum(widths[: n + 1])], [0])
             terms.append(Linear({plain(part): rows}))
         return self._sum(terms)
+
+    def _holds_state(self, joined: Node) -> bool:
+        """Perhaps times a gate. Any other concatenation is just the step's input."""
+        products = (node for x in joined.operands if (node := plain(x).made_by("Mul")))
+        parts = (*joined.operands, *(x for node in products for x in node.operands))
+        return any(plain(x) in self._states for x in parts)
 
 
 def _widths(values: Sequence[Value]) -> tuple[int, ...] | None:

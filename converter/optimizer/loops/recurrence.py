@@ -11,6 +11,7 @@ from converter.optimizer.loops.activations import plain
 from converter.optimizer.loops.cells import CellFinder, Found
 from converter.optimizer.loops.directions import cancel_reversals, join_directions, pair_directions
 from converter.optimizer.loops.masks import Lengths, Mask, Skipping, selections
+from converter.optimizer.loops.stacks import restack
 from converter.optimizer.loops.walks import Walk, is_counted, walk_of
 from converter.recurrent import Run, run_layer
 
@@ -20,7 +21,7 @@ _ZEROS_BEYOND = "zeros_beyond"  # In the `meta` of a Slice that cuts off nothing
 def native_rnns(g: Graph) -> Counter[str]:
     fired = rewrite(g, [loop_to_rnn, restore_zeros, cancel_reversals])
     if paired := pair_directions(g):
-        fired += paired + rewrite(g, [join_directions])
+        fired += paired + rewrite(g, [join_directions, restack])
     return fired
 
 
