@@ -21,7 +21,7 @@ from converter.optimizer.queries import (
     number_beside,
     private_maker,
 )
-from converter.optimizer.views import inverse, transposed, untransposed
+from converter.optimizer.views import inverse, reshaped, transposed, untransposed
 
 # These ops take a float32 epsilon and compute in float32, which would round float64.
 _DTYPES = (DataType.FLOAT, DataType.FLOAT16, DataType.BFLOAT16)
@@ -137,6 +137,11 @@ def _standardise(
         is_by_channel = any(size != 1 for size in scale_dims[: -len(axes)])
         is_by_position = not is_by_channel and any(size != 1 for size in scale_dims)
         is_short_row = len(axes) == 1 and sizes[0] <= _MOST_UNIT_SCALES and not is_by_channel
+        image = _unflattened(x)
+        if image is not None and not is_by_position:
+            ones = np.ones(static([x.sizes[1]]) or (), x.dtype.numpy())
+            y = g.op.InstanceNormalization(image, ones, ones * 0, epsilon=epsilon)
+            return reshaped(g, y, x.sizes)
         fits_instance = not (is_by_position or is_short_row)
     if fits_instance:
         # A group's channels come right after its axis, as they are in a channels-first tensor.
@@ -150,6 +155,14 @@ def _standardise(
     else:
         return None
     return transposed(g, y, inverse(perm))
+
+
+def _unflattened(x: Value) -> Value | None:
+    """The image whose pixels were flattened to give `x`."""
+    view = x.made_by("Reshape")
+    dims = view and view.input(0).dims
+    is_image = dims and len(dims) > x.rank and dims[:2] == x.sizes[:2]
+    return view.input(0) if view and is_image else None
 
 
 @fusion(_scaled_forms("x", *_root_forms(_mean(_square("x")))))
