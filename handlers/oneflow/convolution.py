@@ -120,3 +120,46 @@ def fold(
     require_channels_first(data_format)
     window = Window(strides, dilation_rate, None).attributes()
     return g.op.Col2Im(x, list(output_size), list(kernel_size), pads=[*padding] * 2, **window)
+
+
+@converts("deform_conv2d", limits="It needs opset 16, for GridSample.")
+def deformable_conv(
+    g: Graph,
+    x: Value,
+    weight: Value,
+    offsets: Value,
+    mask: Value,
+    *,
+    stride_h: int,
+    stride_w: int,
+    pad_h: int,
+    pad_w: int,
+    dilation_h: int,
+    dilation_w: int,
+    groups: int,
+    offset_groups: int,
+    use_mask: bool,
+    node: SourceNode,
+) -> Value:
+    """Samples a plane for each tap of the kernel, and mixes the planes with a 1x1 convolution."""
+    filters, _, taps_h, taps_w = fixed(weight.sizes)
+    channels, height, width = fixed(x.sizes[1:])
+    rows, columns = fixed(node.output.sizes[2:])
+    batch, images, taps = x.sizes[0], x.sizes[0] * offset_groups, taps_h * taps_w
+    check_table(taps, rows, columns)
+    i, j, row, column = np.meshgrid(*map(range, (taps_h, taps_w, rows, columns)), indexing="ij")
+    centres = column * stride_w + j * dilation_w - pad_w, row * stride_h + i * dilation_h - pad_h
+    size = np.array([width, height])
+    rest = (2 * np.stack(centres, -1).reshape(taps, -1, 2) + 1) / size - 1
+    pairs = g.op.Transpose(
+        reshape(g, offsets, [images, taps, 2, rows * columns]), perm=[0, 1, 3, 2]
+    )
+    moves = g.op.Mul(g.op.Gather(pairs, [1, 0], axis=3), g.make_const(2 / size, x.dtype))
+    grid = g.op.Add(moves, g.make_const(rest, x.dtype))
+    planes = g.op.GridSample(
+        reshape(g, x, [images, channels // offset_groups, height, width]), grid
+    )
+    if use_mask:
+        planes = g.op.Mul(planes, reshape(g, mask, [images, 1, taps, rows * columns]))
+    planes = reshape(g, planes, [batch, channels * taps, rows, columns])
+    return g.op.Conv(planes, g.op.Reshape(weight, [filters, -1, 1, 1]), group=groups)

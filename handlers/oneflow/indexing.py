@@ -2,10 +2,13 @@
 
 from collections.abc import Sequence
 
-from converter.graph import DataType, Dim, Graph, SourceNode, Value
+import numpy as np
 
-from ..shared import gathering, ranges, scattering, sizes, slicing
-from .numbers import along, expand, reshape, scalar, size_of, sizes_of
+from converter.graph import DataType, Dim, Graph, SourceNode, Value
+from converter.graph.sameness import filler
+
+from ..shared import gathering, ranges, scattering, searching, sizes, slicing
+from .numbers import along, check_table, expand, reshape, scalar, size_of, sizes_of
 from .registration import GPU_ONLY, converts
 from .shapes import span
 
@@ -20,6 +23,18 @@ def gather(g: Graph, x: Value, indices: Value, *, axis: int) -> Value:
 @converts("embedding", ignores=["padding_idx", "scale_grad_by_freq"])
 def embedding(g: Graph, weight: Value, indices: Value) -> Value:
     return g.op.Gather(weight, indices)
+
+
+@converts("repeat_interleave", ignores=["repeat_num"], batched=["repeat_num"])
+def repeated_positions(g: Graph, counts: Value, totals: Value, *, node: SourceNode) -> Value:
+    """Each position, as often as its count says. OneFlow then gathers by these."""
+    if counts.array is not None:
+        check_table(int(counts.array.sum()))
+        return g.make_const(np.arange(counts.array.size).repeat(counts.array), counts.dtype)
+    places = g.op.Cast(sizes.positions(g, size_of(g, node.output.sizes[0])), to=counts.dtype)
+    if count := filler(counts):
+        return g.op.Div(places, int(count))
+    return g.op.Cast(searching.search_sorted(g, totals, places, right=True), to=counts.dtype)
 
 
 @converts("batch_gather")

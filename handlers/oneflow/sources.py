@@ -10,7 +10,6 @@ from .numbers import expand, reshape, scalar, size_of, sizes_of
 from .registration import converts
 from .unary import refuse_dropout
 
-_RANDOM = "The distribution is the same, and the numbers are not."
 _LIMITS = ("float_limit", "integer_limit")
 _STEPS = ("float_start", "float_delta", "integer_start", "integer_delta")
 
@@ -63,16 +62,6 @@ def arange(g: Graph, *, node: SourceNode) -> Value:
 @converts("eye", ignores=["rows", "cols"], batched=["rows", "cols"])
 def eye(g: Graph, *, node: SourceNode) -> Value:
     return g.op.Cast(g.op.Equal(offsets(g, *node.output.sizes), 0), to=node.output.dtype)
-
-
-@converts("normal", ignores=["shape"], batched=["shape"], limits=_RANDOM)
-def normal(g: Graph, *, mean: float, std: float, node: SourceNode) -> Value:
-    return g.op.RandomNormalLike(_filled(g, node, 0), mean=mean, scale=std)
-
-
-@converts("uniform", ignores=["shape", "from"], batched=["shape"], limits=_RANDOM)
-def uniform(g: Graph, *, to: float, node: SourceNode) -> Value:
-    return g.op.RandomUniformLike(_filled(g, node, 0), low=node.attr("from"), high=to)
 
 
 @converts("random_mask_like", limits="Only with a rate of 0, as in eval mode.")

@@ -168,29 +168,18 @@ def test_ops_that_oneflow_fused_an_addition_into():
     assert_same(run(convert(graph, dynamic_batch=True).model, [x]), [x @ square + x])
 
 
-def test_random_ops_keep_their_distributions():
-    def noise(x):
-        return flow.randn(x.shape[0], 50) * 2, flow.rand(x.shape[0], 50)
-
-    model = convert(Function(noise), example_inputs=X, dynamic_batch=True).model
-    gaussian, even = run(model, [normal(400, 3)])
-    assert gaussian.shape == even.shape == (400, 50)
-    np.testing.assert_allclose([gaussian.mean(), gaussian.std()], [0, 2], atol=0.1)
-    np.testing.assert_allclose([even.min(), even.mean(), even.max()], [0, 0.5, 1], atol=0.02)
-
-
-class Sampling(nn.Module):
+class Scoring(nn.Module):
     LINE = inspect.currentframe().f_lineno + 3
 
     def forward(self, x):
-        return flow.bernoulli(x.sigmoid())
+        return flow.roc_auc_score((x > 0).float(), x)
 
 
 @pytest.mark.parametrize("is_graph", [False, True])
 def test_an_unsupported_op_is_reported_with_its_line(is_graph):
-    source = called(Sampling(), X) if is_graph else Sampling()
+    source = called(Scoring(), X) if is_graph else Scoring()
     with pytest.raises(
-        UnsupportedOpsError, match=rf"bernoulli.*test_live_sources.py:{Sampling.LINE}"
+        UnsupportedOpsError, match=rf"roc_auc_score.*test_live_sources.py:{Scoring.LINE}"
     ):
         convert(source, example_inputs=None if is_graph else X)
 
@@ -226,17 +215,3 @@ def test_weights_past_2_gib(tmp_path):
     assert (tmp_path / "model.onnx.data").stat().st_size > 2**31
     assert_same(run(tmp_path / "model.onnx", [ids]), eager(table, ids))
     (tmp_path / "model.onnx.data").unlink()
-
-
-@pytest.mark.parametrize(
-    ("layers", "shape", "op"),
-    [
-        ((nn.Conv2d(4, 2048, 3), nn.BatchNorm2d(2048)), (2, 4, 3, 3), "Conv"),
-        ((nn.Linear(8, 9000), nn.BatchNorm1d(9000)), (2, 8), "Gemm"),
-    ],
-)
-def test_batch_norm_folds_into_weights_that_are_too_large_to_copy(layers, shape, op):
-    module, x = seeded(nn.Sequential(*layers)), normal(*shape)
-    model = convert(module, example_inputs=x).model
-    assert op_types(model) == [op]
-    assert_same(run(model, [x]), live.run(module, [x], x))

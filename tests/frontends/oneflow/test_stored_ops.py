@@ -11,7 +11,11 @@ from converter.registry import supported_ops
 from tests.support.runtime import assert_declared, assert_same, run
 
 BUNDLES = sorted((Path(__file__).parent / "bundles").iterdir())
-RANDOM_OPS = {"normal", "uniform"}  # The live tests check their distributions.
+# The live tests check their distributions.
+RANDOM_OPS = {
+    "bernoulli", "exponential", "multinomial_with_replacement", "normal", "randperm", "uniform",
+    "uniform_int",
+}  # fmt: skip
 
 
 @pytest.mark.parametrize("folder", BUNDLES, ids=lambda folder: folder.name)

@@ -170,6 +170,16 @@ ROWS = [
         for c in (False, True)
         if (m, p) != ("bicubic", "border")
     ),
+    Row(
+        F.deform_conv2d,
+        *(IMAGES, normal(B, 18, 3, 5), normal(3, 4, 3, 3), normal(3)),
+        min_opset=16,
+    ),
+    Row(
+        lambda x, moves, w, mask: F.deform_conv2d(x, moves, w, None, (2, 1), (1, 2), (2, 3), mask),
+        *(IMAGES, normal(B, 16, 3, 8), normal(6, 2, 2, 2), uniform(0, 1, B, 8, 3, 8)),
+        min_opset=16,
+    ),
     Row(F.grid_sample, VOLUMES, uniform(-1.2, 1.2, B, 2, 2, 3, 3), min_opset=20),
     *(
         Row(lambda t, c=c: F.affine_grid(t, [t.shape[0], 1, 3, 4], c), normal(B, 2, 3))

@@ -6,6 +6,7 @@ from oneflow import _C
 from .row import B, Row, flags, given, integers, normal
 
 X, IMAGES = normal(B, 3, 4), normal(B, 2, 4, 5)
+COUNTS = flow.tensor([2, 0, 3])
 
 
 def assigned(x, index, value):
@@ -28,6 +29,9 @@ ROWS = [
     Row(lambda x, y: (flow.cat([x, y, x], 1), flow.cat([x, y]), flow.stack([x, y], -1)), X, X),
     Row(lambda x: (*x.chunk(2, 2), *x.split([1, 2], 1), *x.unbind(1)), X),
     Row(lambda x: flow.cat([x, x + 1]).chunk(2), X),
+    Row(lambda x: (x.repeat_interleave(2, dim=0), x.repeat_interleave(3, dim=2)), X),
+    Row(lambda x: (x.repeat_interleave(2), x[0].repeat_interleave(x.shape[0] + 1, dim=1)), X),
+    Row(lambda x: flow.repeat_interleave(x, COUNTS, 1, output_size=5), X),
     Row(lambda x, a, b: tuple(_C.split_like(x, [a, b], 1)), X, normal(B, 1, 4), normal(B, 2, 4)),
     Row(lambda x: (x[:, 1:], x[..., ::2], x[:, -1], x[:, 1, 1:3], x[:, 2:2], x.narrow(2, 1, 2)), X),
     Row(lambda x: (x[0], x[-1], x[1:], x[:-1]), X),
