@@ -26,6 +26,11 @@ def captures(body: Graph) -> list[Value]:
     return list(dict.fromkeys(outer))
 
 
+def with_inner(node: Node) -> list[Node]:
+    """The node, and those of its bodies at any depth."""
+    return [node, *(inner for body in node.bodies() for inner in body.walk())]
+
+
 def has_effects(node: Node) -> bool:
     if not isinstance(node, SourceNode):
         return False

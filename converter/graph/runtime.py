@@ -10,7 +10,7 @@ import onnx
 
 from converter.errors import UnsupportedError
 from converter.graph.dims import static
-from converter.graph.edits import is_deterministic, reads
+from converter.graph.edits import is_deterministic, reads, with_inner
 from converter.graph.nodes import Node, Value
 from converter.graph.ordering import ancestors, tidy
 from converter.graph.schemas import DIALECT
@@ -36,7 +36,7 @@ def open_session(model: bytes | str, *, optimize: bool = True) -> Any:
 
 def can_evaluate(node: Node) -> bool:
     """Whether the node always gives the same results, and means the same in `evaluate`."""
-    parts = [node, *(inner for body in node.bodies() for inner in body.walk())]
+    parts = with_inner(node)
     return is_deterministic(node) and all(part.domain or part.version is None for part in parts)
 
 
@@ -65,6 +65,10 @@ def _model_of(
         model.graph.input.append(
             onnx.helper.make_tensor_value_info(name, tensor.dtype, tensor.dims)
         )
+    # This kernel reports no error, but copies only the first string of each slice.
+    gathers = (part for node in nodes for part in with_inner(node) if part.is_op("Gather"))
+    if any(gather.output.dtype.is_string() for gather in gathers):
+        model = _with_kernels(model)
     return model, serializer.weights
 
 

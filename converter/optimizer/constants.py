@@ -9,7 +9,15 @@ from typing import Literal
 from converter.errors import UnsupportedError, unknown_name
 from converter.graph import DataType, Graph, Node, Tensor, Value
 from converter.graph.dims import static
-from converter.graph.edits import can_remove, can_replace, reads, remove_dead, replace, take_body
+from converter.graph.edits import (
+    can_remove,
+    can_replace,
+    reads,
+    remove_dead,
+    replace,
+    take_body,
+    with_inner,
+)
 from converter.graph.folding import MOST_NEW_ELEMENTS, folded
 from converter.graph.inference import infer
 from converter.graph.ordering import ancestors
@@ -115,7 +123,7 @@ class _Folder:
             and all(x.producer() in constant or is_light(x) for x in reads(node))
             and all((_nbytes(y) or 0) <= _MOST_PASSING_BYTES for y in node.outputs)
             and can_evaluate(node)
-            and not any(part.op_type in _QUANTIZING_OPS for part in _parts(node))
+            and not any(part.op_type in _QUANTIZING_OPS for part in with_inner(node))
         )
 
     def _evaluate(self, constant: dict[Node, float]) -> bool:
@@ -146,7 +154,7 @@ class _Folder:
         last, gone, room = [], set[Node](), self._room
         for node, freed in reversed(constant.items()):
             if all(_is_read_only_by(y, gone) for y in node.outputs):
-                gone.update(_parts(node))
+                gone.update(with_inner(node))
                 continue
             used = [y for y in node.outputs if y.use_count]
             growth = _growth(sum(_nbytes(y) or 0 for y in used), freed)
@@ -154,7 +162,7 @@ class _Folder:
             is_carrier = node.is_op("Identity") and node.output.is_graph_output()
             if is_tensor and growth <= room and not is_carrier and not self._is_large_fill(node):
                 room -= growth
-                gone.update(_parts(node))
+                gone.update(with_inner(node))
                 last.append(node)
         return last
 
@@ -220,10 +228,6 @@ class _Folder:
                 infer(node)
         if before != [(y.dims, y.elements) for y in node.outputs]:
             self._stale.update(reader for y in node.outputs for reader in y.consumers())
-
-
-def _parts(node: Node) -> list[Node]:
-    return [node, *(inner for body in node.bodies() for inner in body.walk())]
 
 
 def _inline(g: Graph, node: Node, branch: str) -> list[Value]:

@@ -23,6 +23,15 @@ def folded_ops(model, *inputs, **settings):
     return op_types(result)
 
 
+def test_rows_of_computed_strings_are_gathered_whole():
+    model = parse(
+        "g () => (string[1, 2] y) { t = Cast <to = 8> (w)  y = Gather(t, row) }",
+        w=[[1, 2], [3, 4]],
+        row=[1],
+    )
+    assert run(fold_constants(model), [])[0].tolist() == [["3", "4"]]
+
+
 def test_chains_of_any_ops_are_folded():
     model = parse(
         """g (float[2, 3] x) => (float[2, 3] y, float[2, 3] z) {
