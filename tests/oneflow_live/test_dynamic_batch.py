@@ -89,6 +89,19 @@ def test_what_cannot_be_established_is_refused(function, message):
     )
 
 
+@pytest.mark.parametrize("traced", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("modulus", [2, 3, 5])
+def test_a_remainder_of_the_size_is_refused_whatever_the_example(traced, modulus):
+    with pytest.raises(UnsupportedError, match="scalar_add"):
+        dynamic(lambda x: x + x.shape[0] % modulus, normal(traced, 4))
+
+
+@pytest.mark.parametrize("traced", [1, 2, 3, 4])
+def test_rules_of_two_terms(traced):
+    result = dynamic(lambda x: x * (len(x) ** 2 - len(x)) / (len(x) + 0.5), normal(traced, 4))
+    assert_same(run(result.model, [normal(7, 4)]), [normal(7, 4) * np.float32(42 / 7.5)])
+
+
 def test_a_test_of_the_size_that_changes_nothing_is_fine():
     result = dynamic(lambda x: x + 1 if x.shape[0] in (8, 9) else 1 + x)
     assert_same(run(result.model, [normal(8, 4)]), [normal(8, 4) + 1])

@@ -13,7 +13,7 @@ from converter.frontends.oneflow import state
 from converter.frontends.oneflow.arguments import Call
 from converter.frontends.oneflow.generalize import BatchError, check_same_ops, generalize
 from converter.frontends.oneflow.isolation import Child, RunError
-from converter.frontends.oneflow.program import Blob, Program
+from converter.frontends.oneflow.program import Blob
 from converter.frontends.oneflow.tracing import Trace, is_same_array, record
 from converter.log import warn
 
@@ -91,13 +91,16 @@ def _axes_of(blob: Blob, size: int) -> list[int | None]:
 
 
 def _establish(source: Any, call: Call, example: Trace, axes: Axes, *, labelled: bool) -> Trace:
-    """Two small batches and a large one settle the formulas and test them; others test again.
+    """Small batches and a large one settle the formulas and test them; others test again.
 
-    Unless `labelled`, traces borrow the example's names, or the first one's if its ops may differ.
+    Unless `labelled`, traces borrow the example's names, or the first one's if its ops may differ,
+    and a second small batch is traced only if a formula needs it.
     """
     size = next(blob.shape[axes[blob.name]] for blob in call.inputs if blob.name in axes)
     given = {size: example} if size > 1 and size not in _LARGE_PRIMES else {}
     small = [batch for batch in (2, 3) if batch not in given][: 2 - len(given)]
+    # One batch must be even, since 1 and the large one are odd.
+    spare = small.pop() if not labelled and not (given and size % 2) else None
     traces: dict[int, Trace] = {}
 
     def start(batch: int) -> Child[Trace]:
@@ -110,19 +113,30 @@ def _establish(source: Any, call: Call, example: Trace, axes: Axes, *, labelled:
         lender = next(iter((given or traces).values()), None)
         return trace if labelled or lender is None else trace.named_like(lender)
 
+    def spare_trace(batch: int) -> dict[int, Trace]:
+        with start(batch) as child:
+            return {batch: named(_result(child, batch))}
+
     with ExitStack() as running:
         batches = [*small, _LARGE_PRIMES[0], *([1] if size != 1 else [])]
         children = {batch: running.enter_context(start(batch)) for batch in batches}
         for batch in small:
-            try:
-                traces[batch] = named(children[batch].result())
-            except RunError as error:
-                raise BatchError(f"at batch {batch}, {error}") from error
+            traces[batch] = named(_result(children[batch], batch))
         traces |= given  # Last, since a compiled graph knows fewer of its ops' lines.
         check_same_ops({batch: trace.program for batch, trace in traces.items()})
-        batch, large = _large_trace(children[_LARGE_PRIMES[0]], start)
+        largest = children.pop(_LARGE_PRIMES[0])
+        # A loop over the batch takes minutes to trace at that size, and shows at the spare one too.
+        if spare and largest.lags_behind(next(iter(children.values()))):
+            check_same_ops({n: trace.program for n, trace in (traces | spare_trace(spare)).items()})
+        batch, large = _large_trace(largest, start)
         traces[batch] = named(large)
-        general = Trace(_generalized(traces), next(iter(traces.values())).arrays)
+        try:
+            general = _generalized(traces)
+        except BatchError:
+            if spare is None:
+                raise
+            traces |= spare_trace(spare)
+            general = _generalized(traces)
         if not given:
             _compare(general, size, example, large.turning_points.get(size))
         if size != 1:
@@ -136,15 +150,19 @@ def _establish(source: Any, call: Call, example: Trace, axes: Axes, *, labelled:
     return general
 
 
+def _result(child: Child[Trace], batch: int) -> Trace:
+    try:
+        return child.result()
+    except RunError as error:
+        raise BatchError(f"at batch {batch}, {error}") from error
+
+
 def _large_trace(largest: Child[Trace], start: Callable[[int], Child[Trace]]) -> tuple[int, Trace]:
     try:
         return _LARGE_PRIMES[0], largest.result()
     except RunError as limit:
-        try:
-            with start(_LARGE_PRIMES[1]) as smaller:
-                trace = smaller.result()
-        except RunError as error:
-            raise BatchError(f"at batch {_LARGE_PRIMES[1]}, {error}") from error
+        with start(_LARGE_PRIMES[1]) as smaller:
+            trace = _result(smaller, _LARGE_PRIMES[1])
         warn(
             f"the dynamic batch was checked up to {_LARGE_PRIMES[1]} only: "
             f"at batch {_LARGE_PRIMES[0]}, {limit}"
@@ -152,7 +170,7 @@ def _large_trace(largest: Child[Trace], start: Callable[[int], Child[Trace]]) ->
         return _LARGE_PRIMES[1], trace
 
 
-def _generalized(traces: Mapping[int, Trace]) -> Program:
+def _generalized(traces: Mapping[int, Trace]) -> Trace:
     program = generalize({batch: trace.program for batch, trace in traces.items()})
     first, *others = traces.values()
     for name, array in first.arrays.items():
@@ -164,7 +182,7 @@ def _generalized(traces: Mapping[int, Trace]) -> Program:
                 f"{reader} reads a tensor that is made from Python or NumPy data and differs "
                 "between batch sizes; make it with flow.zeros, flow.full or flow.arange"
             )
-    return program
+    return Trace(program, first.arrays)
 
 
 def _check(general: Trace, batch: int, child: Child[Trace], test: str | None) -> None:

@@ -9,8 +9,8 @@ from typing import Any
 POWERS = (1, -1, 0.5, -0.5)
 PRECISION = 1e-6  # Some scalars pass through float32 on their way into an op.
 
-# The powers of the batch size that a formula may hold together. Two samples settle the
-# coefficients, so that a third is a real test.
+# The powers of the batch size that a formula may hold together. Each takes a sample to settle its
+# coefficient, and there must be one more as a real test.
 _TERMS = ((1,), (2,), (0, 1), (1, 2), (0, 2))
 
 
@@ -41,10 +41,10 @@ class Formula:
 
 
 def fit(samples: Mapping[int, Any]) -> Formula | None:
-    """The formula that gives each of three or more batch sizes' numbers, if there is one."""
-    assert len(samples) >= 3
+    """The formula that gives each batch size's number, if there is one."""
     for formula in _candidates(samples):
-        if all(is_same(formula.at(batch), number) for batch, number in samples.items()):
+        terms = sum(c != 0 for c in formula.coefficients)
+        if terms < len(samples) and all(is_same(formula.at(n), y) for n, y in samples.items()):
             return formula
     return None
 

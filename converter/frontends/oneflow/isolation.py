@@ -5,7 +5,9 @@ import os
 import pickle
 import re
 import resource
+import selectors
 import signal
+import time
 import traceback
 import warnings
 from collections.abc import Callable
@@ -36,7 +38,8 @@ class Child(Generic[T]):
         # The child lacks OneFlow's threads, so OneFlow holds up any fork until they are idle.
         # Waiting here leaves the interpreter's lock free meanwhile.
         flow._oneflow_internal.eager.Sync()
-        self._pid = os.fork()
+        self._ended, held_open = os.pipe()
+        self._began, self._pid = time.monotonic(), os.fork()
         if not self._pid:
             status = 1
             try:
@@ -44,6 +47,7 @@ class Child(Generic[T]):
                 status = 0
             finally:
                 os._exit(status)
+        os.close(held_open)
 
     def __enter__(self) -> "Child[T]":
         return self
@@ -52,6 +56,7 @@ class Child(Generic[T]):
         if self._pid:
             os.kill(self._pid, signal.SIGKILL)
             os.waitpid(self._pid, 0)
+        os.close(self._ended)
         self._answer.close()
         self._log.close()
 
@@ -73,6 +78,16 @@ class Child(Generic[T]):
             answer = RunError(_describe(error))
         pickle.dump(answer, self._answer, pickle.HIGHEST_PROTOCOL)
         self._answer.flush()
+
+    def lags_behind(self, other: "Child[T]") -> bool:
+        """Whether it is still at work long after `other`, which began with it, has ended."""
+        other._ends_within(None)
+        return not self._ends_within(time.monotonic() - other._began)
+
+    def _ends_within(self, seconds: float | None) -> bool:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._ended, selectors.EVENT_READ)
+            return bool(selector.select(seconds))
 
     def result(self) -> T:
         """What `work` returned. Raises RunError if it raised or aborted."""

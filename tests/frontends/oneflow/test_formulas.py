@@ -46,3 +46,8 @@ def test_a_rule_is_found_and_holds_at_other_sizes(rule):
 )
 def test_no_rule_is_guessed(rule):
     assert fit({n: rule(n) for n in SIZES}) is None
+
+
+def test_two_samples_are_enough_for_one_term_only():
+    assert fit({2: 98, 10007: 49 * 10007}).at(5) == 245
+    assert fit({2: 1, 10007: 10006}) is None
