@@ -55,6 +55,7 @@ def assert_as_in_eager_mode(text, dynamic_batch):
         "z = flow.tensor([2.0]); z.mul_(3); x * z",
         "x.mul_(2); self.kept = x + 1; self.kept",
         "self.table += 1; y",
+        "self.kept = []; self.kept.append(self.kept); y",
         "self.table = self.table.to(x.device).type_as(x); self.table * x",
         "self.kept = flow.arange(6) * 2.0 if self.kept is None else self.kept; self.kept + x",
     ],

@@ -1,12 +1,12 @@
 """The tensors that a live module or graph holds."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import oneflow as flow
 from oneflow.nn.graph.graph_block import GraphTensor
 
-from converter.frontends.oneflow.arguments import leaves
 from converter.frontends.oneflow.program import DTYPES, Blob
 from converter.graph import Array, Tensor
 
@@ -43,8 +43,17 @@ def named_tensors(source: Any) -> dict[str, Any]:
 
 
 def holds_traced_tensor(source: Any) -> bool:
-    held = (item for _, module in named_modules(source) for _, item in leaves(vars(module)))
-    return any(isinstance(item, flow.Tensor) and item.is_lazy for item in held)
+    """In an attribute, or at any depth of its containers, which may hold each other."""
+    pending: list[Any] = [vars(module) for _, module in named_modules(source)]
+    seen = set()
+    while pending:
+        item = pending.pop()
+        if isinstance(item, flow.Tensor) and item.is_lazy:
+            return True
+        if isinstance(item, dict | list | tuple | deque) and id(item) not in seen:
+            seen.add(id(item))
+            pending += item.values() if isinstance(item, dict) else item
+    return False
 
 
 def is_on_cpu(source: Any) -> bool:

@@ -111,7 +111,7 @@ def record(
     placeholders = [_placeholder(blob) for blob in call.inputs]
     with flow.no_grad(), graph_build_util.graph_build_context(graph.config.proto, graph._session):
         tensors = list(map(graph_build_util.build_graph_input_arg, inputs, placeholders))
-        lazy = call.filled(iter(tensors))
+        lazy = call.filled(tensors)
         if watched_size:
             tests.watch()
         if marked_calls:

@@ -4,7 +4,7 @@ One step is recognised by its arithmetic, and those before and after it by being
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -49,18 +49,21 @@ def unrolled_rnns(g: Graph) -> Counter[str]:
         if new_h.producer() not in taken and (found := _cell_between(g, h, new_h)):
             steps = _steps_around(found[1])
             nodes = {node for step in steps for node in step.nodes}
-            if taken.isdisjoint(nodes) and nodes <= places.keys() and _is_separable(steps, nodes):
+            if len(steps) > 1 and taken.isdisjoint(nodes) and nodes <= places.keys():
                 layers.append((found[0], steps))
             taken |= nodes
     # A layer is replaced before those that read it, so that they find its sequence.
     layers.sort(key=lambda layer: max(places[node] for node in layer[1][-1].nodes))
     replaced: dict[Value, Value] = {}
     for cell, steps in layers:
-        with g.before(next(node for node in steps[0].nodes if steps[0].after[0] in node.outputs)):
-            _replace(g, cell, steps, replaced)
+        if _is_separable(steps, replaced):
+            first = next(node for node in steps[0].nodes if steps[0].after[0] in node.outputs)
+            with g.before(first):
+                _replace(g, cell, steps, replaced)
+            fired["unrolled_rnn"] += 1
     tidy(g)
-    if layers:  # A stack goes first, while all its parts are still steps of the sequence.
-        fired += Counter(unrolled_rnn=len(layers)) + rewrite(g, [restack]) + rewrite(g, [last_step])
+    if replaced:  # A stack goes first, while all its parts are still steps of the sequence.
+        fired += rewrite(g, [restack]) + rewrite(g, [last_step])
     return fired
 
 
@@ -160,9 +163,11 @@ def _copy_ending_in(model: _Step, new_h: Value) -> _Step | None:
     return _Step(twins[model.x], before, after, frozenset(nodes))
 
 
-def _is_separable(steps: Sequence[_Step], nodes: set[Node]) -> bool:
+def _is_separable(steps: Sequence[_Step], replaced: Mapping[Value, Value]) -> bool:
     """Whether no input depends on the steps, and nothing is read that one node would not give."""
-    if len(steps) < 2 or nodes & ancestors([*steps[0].before, *(step.x for step in steps)]):
+    nodes = {node for step in steps for node in step.nodes}
+    inputs = [*steps[0].before, *(step.x for step in steps)]
+    if nodes & ancestors(replaced.get(x, x) for x in inputs):
         return False
     given = {*steps[-1].after, *(step.after[0] for step in steps)}
     inner = (y for node in nodes for y in node.outputs if y not in given)

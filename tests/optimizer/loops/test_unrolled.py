@@ -80,6 +80,15 @@ def test_a_state_that_is_reset_divides_the_steps():
     assert ops_of(function)["LSTM"] == 2
 
 
+def test_of_two_layers_that_read_each_other_one_stays():
+    def function(g, x, h):
+        steps = lstm(g), lstm(g, 5)
+        a, b = (unroll(g, x, h, step, range(3)) for step in steps)
+        return [steps[0](b[0][0], *a[-1])[0], steps[1](a[0][0], *b[-1])[0]]
+
+    assert ops_of(function)["LSTM"] == 1
+
+
 def feeding_back(g, x, h):
     step, state = lstm(g), (h, g.op.Neg(h))
     for _ in range(4):
