@@ -21,6 +21,7 @@ from .formulas import (
     zeros_like,
 )
 from .gamma import betainc, igammac
+from .gathering import take
 from .generators import Generator
 from .searching import argsort, search_sorted
 from .transcendental import erfc, ndtri
@@ -101,7 +102,7 @@ def shuffled(source: Generator, x: Term) -> Term:
         return x
     count = vector(x.g, [dim(x.g, x.value, 0)])
     order = argsort(x.g, source.uniform(count, DOUBLE).value)
-    return x.apply("Gather", order)
+    return Term(x.g, take(x.g, x.value, order))
 
 
 def gamma(source: Generator, shape: Value, alpha: Term) -> Term:

@@ -7,6 +7,13 @@ from converter.graph.slices import END
 from .sizes import int64, require_at_most, reshape
 
 
+def take(g: Graph, x: Value, indices: Value, axis: int = 0) -> Value:
+    """Gather, for any dtype. ONNX Runtime's copies only the first string of each slice."""
+    if x.dtype != DataType.STRING or axis == -1 or axis == x.rank - 1:
+        return g.op.Gather(x, indices, axis=axis)
+    return _gather_slices(g, x, indices, axis % x.rank, 0)
+
+
 def gather(g: Graph, x: Value, indices: Value, axis: int = 0, batch_dims: int = 0) -> Value:
     """Gather, in which the first `batch_dims` axes of `x` and `indices` go together."""
     if indices.dtype not in INDEX_DTYPES:
@@ -14,7 +21,7 @@ def gather(g: Graph, x: Value, indices: Value, axis: int = 0, batch_dims: int = 
     if batch_dims < 0:
         batch_dims += indices.rank
     if not batch_dims:
-        return g.op.Gather(x, indices, axis=axis)
+        return take(g, x, indices, axis)
     require_at_most(indices.rank, batch_dims, "batch_dims")
     if x.rank == indices.rank == batch_dims + 1:
         return g.op.GatherElements(x, indices, axis=batch_dims)

@@ -5,6 +5,7 @@ from itertools import accumulate, pairwise
 
 from converter.graph import DataType, Graph, Value, dim, elements, vector
 
+from .gathering import take
 from .sizes import entries, is_natural, with_length
 
 
@@ -13,7 +14,7 @@ def stack(g: Graph, parts: Sequence[Value], axis: int) -> Value:
 
 
 def unstack(g: Graph, x: Value, count: int, axis: int) -> list[Value]:
-    return [g.op.Gather(x, g.make_const(n, DataType.INT64), axis=axis) for n in range(count)]
+    return [take(g, x, g.make_const(n, DataType.INT64), axis) for n in range(count)]
 
 
 def split_evenly(g: Graph, x: Value, count: int, axis: int) -> list[Value]:

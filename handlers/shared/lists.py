@@ -18,6 +18,7 @@ from converter.graph.invariants import size_of
 from converter.lowering import AlwaysFailsError
 from converter.registry import Composite
 
+from .gathering import take
 from .sizes import (
     Size,
     as_size,
@@ -81,7 +82,7 @@ class TensorList(Composite):
         if _counts_to(indices, symbol(self.length(g))):
             return self.stack(g)
         if self.shapes is None:
-            return g.op.Gather(self.data, indices)
+            return take(g, self.data, indices)
         rows = vector(g, [indices])
         items = self._trimmed(g, g.op.Gather(self.data, rows), g.op.Gather(self.shapes, rows))
         return g.op.Squeeze(items, [0]) if indices.dims == () else items
@@ -228,7 +229,7 @@ def split(g: Graph, x: Value, lengths: Value) -> TensorList:
     rows = g.op.Min(g.op.Add(starts, positions(g, longest)), vector(g, [minus(g, dim(g, x, 0), 1)]))
     others = g.op.Expand(vector(g, rest), vector(g, [count, len(rest)]))
     shapes = g.op.Concat(g.op.Unsqueeze(lengths, [1]), others, axis=1)
-    return TensorList(x.dtype, g.op.Gather(x, rows), shapes=shapes, ragged_axes=frozenset([1]))
+    return TensorList(x.dtype, take(g, x, rows), shapes=shapes, ragged_axes=frozenset([1]))
 
 
 def _counts_to(indices: Value, length: d.Dim | None) -> bool:

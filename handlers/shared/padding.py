@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from converter.graph import DataType, Graph, Value, dim, dims_of, vector
 from converter.graph import dims as d
 
+from .gathering import take
 from .sizes import Size, entries, fill, minus, plus, scalar, times, zero
 
 Margins = Sequence[tuple[Size, Size]]
@@ -52,5 +53,5 @@ def mirror_pad(g: Graph, x: Value, margins: Margins, *, repeats_edge: bool) -> V
             wanted = g.op.Range(scalar(g, minus(g, 0, before)), scalar(g, plus(g, size, after)), 1)
             low, high = -repeats_edge, plus(g, times(g, size, 2), repeats_edge - 2)
             mirrored = g.op.Min(g.op.Max(wanted, g.op.Sub(low, wanted)), g.op.Sub(high, wanted))
-            x = g.op.Gather(x, mirrored, axis=axis)
+            x = take(g, x, mirrored, axis)
     return x

@@ -7,6 +7,7 @@ from converter.graph import Graph, Value, dim, refine, vector
 from converter.graph import dims as d
 from converter.graph.slices import END
 
+from .gathering import take
 from .sizes import (
     Size,
     as_size,
@@ -120,7 +121,7 @@ def strided_slice(
     picks = {axis_of(n, reading): starts[n] for n in reading if n not in giving}
     # Inner axes go first, so that dropping one does not renumber the rest.
     for axis in sorted(picks, key=abs, reverse=True):
-        x = g.op.Gather(x, scalar(g, picks[axis]), axis=_from_front(x, axis))
+        x = take(g, x, scalar(g, picks[axis]), _from_front(x, axis))
     new_axes = [axis_of(n, giving) for n in items if n not in reading]
     return g.op.Unsqueeze(x, new_axes) if new_axes else x
 

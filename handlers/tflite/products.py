@@ -2,6 +2,7 @@
 
 from converter.graph import DataType, Graph, Value, dim, dims_of
 
+from ..shared.gathering import take
 from ..shared.products import matmul
 from ..shared.sizes import reshape, zero
 from .activations import activate
@@ -45,8 +46,8 @@ def embedding_lookup(g: Graph, ids: Value, table: Value) -> Value:
     """Of a quantized table, only the rows that are looked up are dequantized."""
     node = dequantizer(table)
     if node is None:
-        return g.op.Gather(table, ids)
-    rows, scale, zero_point = g.op.Gather(node.input(0), ids), node.input(1), node.input(2)
+        return take(g, table, ids)
+    rows, scale, zero_point = take(g, node.input(0), ids), node.input(1), node.input(2)
     axis = axis_of(node)
     if axis == 0:
         scale, zero_point = g.op.Gather(scale, ids), g.op.Gather(zero_point, ids)
@@ -60,5 +61,5 @@ def hashtable_lookup(g: Graph, wanted: Value, keys: Value, table: Value) -> list
     positions = g.op.ArgMax(matches, axis=1, keepdims=0)
     hits = g.op.Equal(g.op.Gather(keys, positions), wanted)
     mask = reshape(g, hits, [*dims_of(g, wanted), *[1] * (table.rank - 1)])
-    rows = g.op.Where(mask, g.op.Gather(table, positions), zero(g, table.dtype))
+    rows = g.op.Where(mask, take(g, table, positions), zero(g, table.dtype))
     return [rows, g.op.Cast(hits, to=DataType.UINT8)]
