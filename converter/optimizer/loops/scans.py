@@ -20,6 +20,8 @@ def scans(g: Graph) -> Counter[str]:
     for loop in [node for node in g.walk() if node.is_op("Loop")] if g.options.use_scan else ():
         if (scope := loop.graph) is None or not is_counted(loop) or not _has_steady_shapes(loop):
             continue
+        if any(state.dtype.is_string() for state in loop.attr("body").inputs[2:]):
+            continue  # ONNX Runtime's Scan reuses a state's memory, which StringConcat appends to.
         with scope.before(loop) as made:
             results = _as_scan(scope, loop)
         if results is not None:

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import converter
 from tests.support.control_flow import both_forms, check_form
 from tests.support.data import normal
-from tests.support.runtime import op_types
+from tests.support.runtime import op_types, run
 
 SHAPES = [[normal(4, 3)], [normal(2, 5)]]
 LENGTHS = [[normal(4, 3)], [normal(1, 3)], [normal(0, 3)]]
@@ -86,3 +87,14 @@ def test_a_state_that_grows_needs_a_loop():
         return tf.while_loop(lambda i, _: i < tf.shape(x)[0], step, (0, tf.zeros([0])), vague)
 
     assert "Scan" not in op_types(check_form("tf2", function, *LENGTHS))
+
+
+def test_a_loop_that_carries_strings_stays():
+    """ONNX Runtime's Scan reuses its states' memory, and StringConcat adds to what is there."""
+
+    @tf.function(input_signature=[tf.TensorSpec([5], tf.string)])
+    def joined(words):
+        return tf.foldl(tf.add, words, tf.constant(">"))
+
+    model = converter.convert(joined, opset=20).model
+    assert run(model, [np.array([*"abcde"], object)])[0].item() == ">abcde"
